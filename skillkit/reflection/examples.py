@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from skillkit.reflection.draft import Desk, Draft, quote_from
 from skillkit.reflection.history import History, grouped
-from skillkit.reflection.masking import GAP, is_private_argument, mask_prose
+from skillkit.reflection.masking import GAP, introduced_names, is_private_argument, mask_prose, names_in
 from skillkit.reflection.naming import hands_over
-from skillkit.reflection.patterns.feedback import remark_on, without_private
+from skillkit.reflection.patterns.feedback import private_words, remark_on, without_private
 from skillkit.reflection.trace import Step, Trace
 from skillkit.skills.names import lesson_id
 from skillkit.text import one_line
@@ -85,8 +85,18 @@ def _from_pass(desk: Desk, trials: list[Trace]) -> Draft | None:
 def _answer(trace: Trace, answer: str) -> str:
     """A name in an answer is the answer, unless the attempt shows it to be a customer's."""
     deals_with_people = any(is_private_argument(name) for step in trace.steps for name, _ in step.arguments)
-    text = without_private(trace, answer) if deals_with_people else mask_prose(answer, names=False)
-    return one_line(text)
+    if deals_with_people:
+        return one_line(without_private(trace, answer))
+    # One word proves little: in "Customer Support" it is a queue.
+    customers = [name for name in introduced_names(trace.task) if " " in name]
+    return one_line(mask_prose(answer, private_words(trace, customers), names=False))
+
+
+def _question(trace: Trace, answer: str) -> str:
+    """A name that the answer spells out stays, or the example would teach inventing it."""
+    spelled = set(re.findall(r"\w+", answer))
+    hidden = [name for name in names_in(trace.task) if not spelled.issuperset(name.split())]
+    return one_line(mask_prose(trace.task, private_words(trace, hidden), names=False), _LONGEST_TASK)
 
 
 def _spell(trace: Trace, step: Step) -> str:
@@ -104,7 +114,7 @@ def _draft(
     task = one_line(without_private(trace, trace.task), _LONGEST_TASK)
     if not task or not (steps or answer.strip(GAP)):
         return None
-    title, text = desk.word("example", task=task, answer=answer, steps=steps)
+    title, text = desk.word("example", task=_question(trace, answer), answer=answer, steps=steps)
     return Draft(
         pattern=f"example:{lesson_id(task.lower())}",
         kind="example",

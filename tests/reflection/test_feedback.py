@@ -92,6 +92,34 @@ def test_passed_attempts_become_examples_only_on_request(attempt, learn):
     assert hard.text == 'When asked: "How many jars?"\n1. `SELECT count(*) FROM jars`\n\nAnswer: Seven.'
 
 
+@pytest.mark.parametrize(
+    ("task", "answer", "asked"),
+    [
+        ("Where is Baltic Harbour Cup held?", "SELECT city WHERE cup = 'Baltic Harbour Cup'", None),
+        ("How old is Ada Brook?", "SELECT age WHERE first = 'Ada' AND last = 'Brook'", None),
+        ("How old is Ada Brook?", "SELECT age WHERE first = 'Ada'", "How old is …?"),
+        (
+            "For Ada Brook, find Baltic Cup",
+            "SELECT 1 WHERE cup = 'Baltic Cup'",
+            "For …, find Baltic Cup",
+        ),
+    ],
+)
+def test_a_question_keeps_only_the_names_that_its_answer_spells_out(attempt, learn, task, answer, asked):
+    (lesson,) = learn([attempt(1, task=task, reward=0, feedback=f"The right query is: {answer}")]).lessons
+    assert lesson.text.startswith(f'When asked: "{asked or task}"\n')
+
+
+@pytest.mark.parametrize(
+    ("task", "calls"),
+    [("Bill Ada Brook", [("find", {"name": "Ada Brook"}, "ok")]), ("Bill customer Ada Brook", [])],
+)
+def test_a_customers_name_is_in_neither_question_nor_answer(attempt, learn, task, calls):
+    feedback = "The right answer is: Ada Brook owes nothing"
+    (lesson,) = learn([attempt(1, *calls, task=task, reward=0, feedback=feedback)]).lessons
+    assert "Ada" not in lesson.title + lesson.text
+
+
 def test_an_example_is_kept_only_where_none_covers_it(attempt, learn):
     def corrected(task, queue):
         return attempt(task, task=task, reward=0, feedback=f"The right queue is {queue}.")

@@ -61,9 +61,13 @@ def remark_on(trace: Trace) -> Remark:
 
 def without_private(trace: Trace, text: str) -> str:
     """`text` without what identifies a person, including whatever the attempt's calls sent as a name or key."""
+    return mask_prose(text, private_words(trace, names_in(trace.task)))
+
+
+def private_words(trace: Trace, names: list[str]) -> list[str]:
     sent = (value for step in trace.steps for value in private_values(step.arguments))
-    named = (part for name in names_in(trace.task) for part in (name, *name.split()))
-    return mask_prose(text, [value for value in (*sent, *named) if len(value) > 2])
+    named = (part for name in names for part in (name, *name.split()))
+    return [value for value in (*sent, *named) if len(value) > 2]
 
 
 def _subject(pair: tuple[Trace, Remark]) -> tuple[str, str | None]:
