@@ -12,8 +12,8 @@ _TOKEN = re.compile(r"#?\w+(?:-\w+)*")
 _STANDARD = re.compile(r"(?:iso|rfc|sha|utf|aes|http|pep|cp|u?int|float|base|python|ts|x)[-_]?\d+", re.I)
 # The values that directly follow these words show a format, and belong to no customer.
 _SPECIMEN = re.compile(
-    r"\b(?:like|such as|for example|e\.g\.|example|format|form|pattern|one of)[:,]? \S{1,60}"
-    r"(?:(?:(?<=,) |,? or )\S{1,60})*|`[^`]{1,60}` becomes `[^`]{1,60}`",
+    r"\b(?:like|such as|for example|e\.g\.|example|format|form|pattern|(?P<listed>one of))[:,]? "
+    r"(?P<values>\S{1,60}(?:(?:(?<=,) |,? or )\S{1,60})*)|`[^`]{1,60}` becomes `[^`]{1,60}`",
     re.I,
 )
 _PRIVATE_WORDS = frozenset(
@@ -93,6 +93,13 @@ def record_keys(text: str) -> list[re.Match[str]]:
     keys = [word for word in _TOKEN.finditer(text) if is_identifier(word[0])]
     spared = [range(*specimen.span()) for specimen in _SPECIMEN.finditer(text)] if keys else []
     return [key for key in keys if not any(key.start() in each for each in spared)]
+
+
+def specimens_in(text: str) -> list[str]:
+    """The values with which `text` shows a format. Those after "one of" are the only choices, so they show none."""
+    offered = (found["values"] for found in _SPECIMEN.finditer(text) if not found["listed"])
+    words = (word for values in offered if values for word in values.split())
+    return [word.strip("'\"`()[].,;") for word in words if word != "or"]
 
 
 def mask_prose(text: str, private: Iterable[str] = (), *, names: bool = True) -> str:

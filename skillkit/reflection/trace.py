@@ -55,6 +55,8 @@ class Step:
     paths: tuple[str, ...] = ()
     # Its own exit code was not reported.
     piped: bool = False
+    # Some argument is a list or an object.
+    nested: bool = False
     transient: bool = False
 
     @property
@@ -154,6 +156,7 @@ def _steps(calls: list[Call], workspace: Workspace) -> Iterator[Step]:
             sources=tuple(_sources(call, arguments, results)) if named.family == "tool" else (),
             paths=paths,
             piped=hidden,
+            nested=any(isinstance(value, dict | list) for value in (call.arguments or {}).values()),
         )
         yield step
         if step.worked and call.result:

@@ -83,6 +83,62 @@ def test_a_recurring_hint_is_a_fact_without_the_values_sent(attempt, learn, erro
     assert result.lessons[0].kind == "fact"
 
 
+def refused(attempt, rule, *arguments, tools=("close_case", "close_case")):
+    return [
+        attempt(task, (tool, sent, f"Error: case must be {rule}"), reward=0)
+        for task, (tool, sent) in enumerate(zip(tools, arguments, strict=True))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "values", "form"),
+    [
+        ("CS- and the number, like CS-1000", (4417, "82"), "CS-<number>"),
+        ("written like 'CS/1000'", ("OLD-4417", "OLD-82"), "CS/<number>"),
+        ("a key such as C100-EU or C2000-EU", ("#4417", 82), "C<number>-EU"),
+    ],
+)
+def test_a_hint_that_shows_a_prefixed_number_is_spelled_as_a_call(attempt, learn, rule, values, form):
+    result = learn(refused(attempt, rule, *({"case": value} for value in values)))
+    assert f'Write `close_case(case="{form}")`.' in result.text
+    assert "4417" not in result.text
+
+
+def test_the_call_leaves_room_for_other_arguments(attempt, learn):
+    result = learn(refused(attempt, "like CS-1000", {"case": 4417, "why": "done"}, {"case": 82}))
+    assert 'Write `close_case(case="CS-<number>", ...)`.' in result.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "tools"),
+    [
+        (({"case": 4417}, {"case": 82}), ("close_case", "open_case")),
+        (({"filter": {"case": 4417}}, {"filter": {"case": 82}}), ("close_case", "close_case")),
+    ],
+)
+def test_a_prefix_is_given_in_words_where_no_one_call_shows_it(attempt, learn, arguments, tools):
+    result = learn(refused(attempt, "like CS-1000", *arguments, tools=tools))
+    assert "Write it with `CS-` in front." in result.text
+
+
+@pytest.mark.parametrize(
+    ("rule", "values"),
+    [
+        ("like CS-1000", ("the printer one", "maria99")),
+        ("like CS-1000", ("CS-1", "CS-2")),
+        ("like CS-001000", (4417, 82)),
+        ("like US-1000 or GB-1000", (4417, 82)),
+        ("one of CS-100, CS-200", (4417, 82)),
+        ("a delay like 500ms", (4417, 82)),
+        ("a name like utf-8", (16, 32)),
+    ],
+)
+def test_no_prefix_is_guessed_from_a_hint_that_may_mean_something_else(attempt, learn, rule, values):
+    result = learn(refused(attempt, rule, *({"case": value} for value in values)))
+    assert result.titles == [f"`case` must be {rule}"]
+    assert "Write" not in result.text
+
+
 def test_a_suggestion_counts_only_when_it_is_the_same(attempt, learn):
     def mistyped(task, wrong, right):
         return attempt(

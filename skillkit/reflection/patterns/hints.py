@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from rapidfuzz import process
 
-from skillkit.reflection.corrections import Repair, blames, specimen
+from skillkit.reflection.corrections import Correction, Repair, blames, specimen
 from skillkit.reflection.draft import Desk, Draft
 from skillkit.reflection.history import History, Sighting, commonest, grouped, task_count
 from skillkit.reflection.masking import GAP, has_gap, is_private_argument, mask
 from skillkit.reflection.patterns.repairs import sound_repairs
+from skillkit.reflection.specimens import stated_affix
+from skillkit.reflection.trace import Value
 
 _SUGGESTION = re.compile(r"""did you mean(?: this\?|:)? *['"`]?([^\s'"`?]+)""", re.I)
 _SUBJECT = re.compile(r"""^(?:(?:the )?(?:argument|parameter|field) )?['"`]?([\w.]+)['"`]?(?=:? )""", re.I)
@@ -65,6 +67,8 @@ def _statement(desk: Desk, hint: str, failures: list[Sighting], found: list[Repa
     chosen = [
         each.correction for each in found if each.correction.how == "value" and _OFFERS_CHOICE.search(hint)
     ]
+    fix = usual.correction if usual else None
+    stated = stated_affix(argument, hint, _sent(failures, argument)) if argument else None
     return desk.draft_from(
         "hint",
         hint_pattern(hint),
@@ -73,9 +77,23 @@ def _statement(desk: Desk, hint: str, failures: list[Sighting], found: list[Repa
         argument=argument,
         statement=hint[opening.end() :].lstrip(": ") if opening and argument else hint,
         chosen=commonest(chosen)[:2],
-        fix=usual.correction if usual else None,
+        fix=fix or stated,
         specimen=specimen(usual) if usual else None,
+        call=_call(failures, stated) if stated and fix in (None, stated) else None,
     )
+
+
+def _sent(failures: list[Sighting], argument: str) -> list[Value]:
+    return [value for each in failures for name, value in each.step.arguments if name == argument]
+
+
+def _call(failures: list[Sighting], affix: Correction) -> str | None:
+    """The whole call with a blank for the number, since small models copy a specimen or a fragment as it is."""
+    steps = [each.step for each in failures]
+    if len({step.name for step in steps}) > 1 or any(step.family != "tool" or step.nested for step in steps):
+        return None
+    others = ", ..." if any(len(step.arguments) > 1 for step in steps) else ""
+    return f'{steps[0].name}({affix.subject}="{affix.right}<number>{affix.suffix}"{others})'
 
 
 def _suggestion(desk: Desk, hint: str, failures: list[Sighting]) -> Draft | None:
