@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skillkit.reflection.draft import Desk, Draft, quote_from
 from skillkit.reflection.history import History, grouped
-from skillkit.reflection.masking import GAP, introduced_names, is_private_argument, mask_prose, names_in
+from skillkit.reflection.masking import GAP, is_private_argument, mask_prose, names_in
 from skillkit.reflection.naming import hands_over
 from skillkit.reflection.patterns.feedback import private_words, remark_on, without_private
 from skillkit.reflection.trace import Step, Trace
@@ -23,6 +23,9 @@ _SAME_QUESTION = 0.85
 _SAME_CASE = 0.6
 _CASE = re.compile(r"^(?:When asked|Applies to)[^\"\n]*\"(.*)\"", re.M)
 _ANSWER = re.compile(r"^Answer: (.*)", re.M)
+_QUERY = re.compile(r"\W*(?:SELECT|WITH)\b")
+_LITERAL = re.compile(r"'[^']*'|\"[^\"]*\"")
+_KEEPS_NAME = "The answer repeats a name from the task. Check that it is no private person's."
 
 
 class Case(NamedTuple):
@@ -85,18 +88,19 @@ def _from_pass(desk: Desk, trials: list[Trace]) -> Draft | None:
 def _answer(trace: Trace, answer: str) -> str:
     """A name in an answer is the answer, unless the attempt shows it to be a customer's."""
     deals_with_people = any(is_private_argument(name) for step in trace.steps for name, _ in step.arguments)
-    if deals_with_people:
-        return one_line(without_private(trace, answer))
-    # One word proves little: in "Customer Support" it is a queue.
-    customers = [name for name in introduced_names(trace.task) if " " in name]
-    return one_line(mask_prose(answer, private_words(trace, customers), names=False))
+    text = without_private(trace, answer) if deals_with_people else mask_prose(answer, names=False)
+    return one_line(text)
 
 
 def _question(trace: Trace, answer: str) -> str:
-    """A name that the answer spells out stays, or the example would teach inventing it."""
-    spelled = set(re.findall(r"\w+", answer))
-    hidden = [name for name in names_in(trace.task) if not spelled.issuperset(name.split())]
+    """A name that a query looks up stays, or the example would teach inventing it."""
+    literals = " ".join(_LITERAL.findall(answer)) if _QUERY.match(answer) else ""
+    hidden = [name for name in names_in(trace.task) if not _spells_out(literals, name)]
     return one_line(mask_prose(trace.task, private_words(trace, hidden), names=False), _LONGEST_TASK)
+
+
+def _spells_out(text: str, name: str) -> bool:
+    return set(re.findall(r"\w+", text)).issuperset(name.split())
 
 
 def _spell(trace: Trace, step: Step) -> str:
@@ -123,5 +127,6 @@ def _draft(
         quotes=(quote_from(trace, quote),),
         support=1,
         family="example",
+        flags=(_KEEPS_NAME,) if any(_spells_out(answer, name) for name in names_in(trace.task)) else (),
         difficulty=1 + round(4 * (1 - _pass_rate(trials))),
     )

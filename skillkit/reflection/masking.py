@@ -53,13 +53,9 @@ def private_values(arguments: Iterable[tuple[str, object]]) -> list[str]:
     return [str(value) for name, value in arguments if is_private_argument(name)]
 
 
-def introduced_names(text: str) -> list[str]:
-    return _INTRODUCED.findall(text)
-
-
 def names_in(text: str) -> list[str]:
     """What reads as a person's name: introduced as one, or capitalised words that no article precedes."""
-    names = introduced_names(text)
+    names = _INTRODUCED.findall(text)
     for article, first, rest in _CAPITALISED.findall(text):
         words = rest.split() if first in _OPENERS else [first, *rest.split()]
         if not article and len(words) > 1 and words[0] not in _OPENERS:
@@ -95,6 +91,10 @@ def record_keys(text: str) -> list[re.Match[str]]:
     return [key for key in keys if not any(key.start() in each for each in spared)]
 
 
+def without_specimens(text: str) -> str:
+    return _SPECIMEN.sub("", text)
+
+
 def specimens_in(text: str) -> list[str]:
     """The values with which `text` shows a format. Those after "one of" are the only choices, so they show none."""
     offered = (found["values"] for found in _SPECIMEN.finditer(text) if not found["listed"])
@@ -104,7 +104,7 @@ def specimens_in(text: str) -> list[str]:
 
 def mask_prose(text: str, private: Iterable[str] = (), *, names: bool = True) -> str:
     """As `mask`, for what a person wrote, where names appear unannounced and no key is a specimen."""
-    text = mask(text, [*private, *(names_in(text) if names else introduced_names(text))])
+    text = mask(text, [*private, *(names_in(text) if names else _INTRODUCED.findall(text))])
     return _TOKEN.sub(lambda word: GAP if is_identifier(word[0]) else word[0], text)
 
 

@@ -105,19 +105,22 @@ def test_passed_attempts_become_examples_only_on_request(attempt, learn):
         ),
     ],
 )
-def test_a_question_keeps_only_the_names_that_its_answer_spells_out(attempt, learn, task, answer, asked):
+def test_a_question_keeps_only_the_names_that_its_query_looks_up(attempt, learn, task, answer, asked):
     (lesson,) = learn([attempt(1, task=task, reward=0, feedback=f"The right query is: {answer}")]).lessons
     assert lesson.text.startswith(f'When asked: "{asked or task}"\n')
 
 
-@pytest.mark.parametrize(
-    ("task", "calls"),
-    [("Bill Ada Brook", [("find", {"name": "Ada Brook"}, "ok")]), ("Bill customer Ada Brook", [])],
-)
-def test_a_customers_name_is_in_neither_question_nor_answer(attempt, learn, task, calls):
-    feedback = "The right answer is: Ada Brook owes nothing"
-    (lesson,) = learn([attempt(1, *calls, task=task, reward=0, feedback=feedback)]).lessons
+def test_a_customers_name_is_in_neither_question_nor_answer(attempt, learn):
+    call, feedback = ("find", {"name": "Ada Brook"}, "ok"), "The right answer is: Ada Brook owes nothing"
+    (lesson,) = learn([attempt(1, call, task="Bill Ada Brook", reward=0, feedback=feedback)]).lessons
     assert "Ada" not in lesson.title + lesson.text
+
+
+def test_an_answer_that_repeats_a_name_is_whole_and_flagged(attempt, learn):
+    task, feedback = "This is Premium Billing about a late fee", "The right queue is Premium Billing."
+    (edit,) = learn([attempt(1, task=task, reward=0, feedback=feedback)]).edits
+    assert edit.lesson.text == 'When asked: "This is … about a late fee"\nAnswer: Premium Billing'
+    assert "repeats a name" in " ".join(edit.evidence.flags)
 
 
 def test_an_example_is_kept_only_where_none_covers_it(attempt, learn):

@@ -204,3 +204,43 @@ def test_support_across_many_tasks_and_tools_suggests_core(refused, learn, knowi
     (edit,) = learn(attempts, knowledge).edits
     assert edit.lesson.core
     assert "14 tasks" in edit.evidence.flags[0]
+
+
+@pytest.mark.parametrize("rule", ["an integer", "a UUID", "a bare number, not a key like ORD-1000"])
+def test_a_prefix_gives_way_to_a_rule_that_excludes_it(learn, knowing, refused, rule):
+    old = refused(OLD, "a", "b")
+    (edit,) = learn([*old, *refused(f"Error: order must be {rule}", "c", "d")], knowing(old)).edits
+    assert edit.change == "revise"
+    assert edit.lesson.title == f"`order` must be {rule}"
+
+
+@pytest.mark.parametrize("rule", ["a string", "at most 12 characters"])
+def test_a_prefix_stays_beside_a_rule_that_allows_it(learn, knowing, refused, rule):
+    old = refused(OLD, "a", "b")
+    (edit,) = learn([*old, *refused(f"Error: order must be {rule}", "c", "d")], knowing(old)).edits
+    assert edit.change == "add"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_example_is_corrected_whether_or_not_its_question_kept_a_name(attempt, learn, knowing, step):
+    queries = ["SELECT city FROM cups WHERE name = 'Baltic Cup'", "SELECT city FROM cups WHERE id = 7"][
+        ::step
+    ]
+    old, new = (
+        attempt("cup", task="Who hosts Baltic Cup?", reward=0, feedback=f"The right query is: {each}")
+        for each in queries
+    )
+    (edit,) = learn([old, new], knowing([old])).edits
+    assert edit.change == "revise"
+    assert queries[1] in edit.lesson.text
+
+
+def test_reflecting_on_one_file_does_not_take_generated_words_for_a_persons(repo, cli, refused, tmp_path):
+    for name, error, tasks in (("old", OLD, "ab"), ("new", NEW, "cd")):
+        path = tmp_path / f"{name}.jsonl"
+        keys = ("task_id", "task", "messages", "reward")
+        rows = [{key: getattr(each, key) for key in keys} for each in refused(error, *tasks)]
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (proposal,) = cli("reflect", path, "--json")["proposals"]
+        cli("accept", proposal["id"])
+    assert [(each["change"], each["flags"]) for each in proposal["lessons"]] == [("revise", [])]

@@ -1,6 +1,7 @@
 import pytest
 
 OK = '{"status": "ok"}'
+PREFIXED = "CS- and the number, like CS-1000"
 
 
 def repaired(attempt, tool, error, pairs, reward=1):
@@ -93,9 +94,9 @@ def refused(attempt, rule, *arguments, tools=("close_case", "close_case")):
 @pytest.mark.parametrize(
     ("rule", "values", "form"),
     [
-        ("CS- and the number, like CS-1000", (4417, "82"), "CS-<number>"),
-        ("written like 'CS/1000'", ("OLD-4417", "OLD-82"), "CS/<number>"),
-        ("a key such as C100-EU or C2000-EU", ("#4417", 82), "C<number>-EU"),
+        (PREFIXED, (4417, "82"), "CS-<number>"),
+        ("'CS/' and a number, such as 'CS/1000'", ("OLD-4417", "OLD-82"), "CS/<number>"),
+        ("C, the number and -EU, like C100-EU or C2000-EU", ("#4417", 82), "C<number>-EU"),
     ],
 )
 def test_a_hint_that_shows_a_prefixed_number_is_spelled_as_a_call(attempt, learn, rule, values, form):
@@ -105,7 +106,7 @@ def test_a_hint_that_shows_a_prefixed_number_is_spelled_as_a_call(attempt, learn
 
 
 def test_the_call_leaves_room_for_other_arguments(attempt, learn):
-    result = learn(refused(attempt, "like CS-1000", {"case": 4417, "why": "done"}, {"case": 82}))
+    result = learn(refused(attempt, PREFIXED, {"case": 4417, "why": "done"}, {"case": 82}))
     assert 'Write `close_case(case="CS-<number>", ...)`.' in result.text
 
 
@@ -117,16 +118,19 @@ def test_the_call_leaves_room_for_other_arguments(attempt, learn):
     ],
 )
 def test_a_prefix_is_given_in_words_where_no_one_call_shows_it(attempt, learn, arguments, tools):
-    result = learn(refused(attempt, "like CS-1000", *arguments, tools=tools))
+    result = learn(refused(attempt, PREFIXED, *arguments, tools=tools))
     assert "Write it with `CS-` in front." in result.text
 
 
 @pytest.mark.parametrize(
     ("rule", "values"),
     [
-        ("like CS-1000", ("the printer one", "maria99")),
-        ("like CS-1000", ("CS-1", "CS-2")),
-        ("like CS-001000", (4417, 82)),
+        (PREFIXED, ("the printer one", "maria99")),
+        (PREFIXED, ("CS-1", "CS-2")),
+        ("CS- and six digits, like CS-001000", (4417, 82)),
+        ("an airline code and number, like BA123", (4417, 82)),
+        ("a hex colour like #336699", (255, 4417)),
+        ("a number without CS- in front, like CS-1000", ("#4417", "#82")),
         ("like US-1000 or GB-1000", (4417, 82)),
         ("one of CS-100, CS-200", (4417, 82)),
         ("a delay like 500ms", (4417, 82)),
@@ -137,6 +141,14 @@ def test_no_prefix_is_guessed_from_a_hint_that_may_mean_something_else(attempt, 
     result = learn(refused(attempt, rule, *({"case": value} for value in values)))
     assert result.titles == [f"`case` must be {rule}"]
     assert "Write" not in result.text
+
+
+@pytest.mark.parametrize(("second", "is_taught"), [("CS-82", True), ("OPS-82", False)])
+def test_repairs_confirm_or_refute_a_specimens_prefix(attempt, learn, second, is_taught):
+    pairs = [({"case": 4417}, {"case": "CS-4417"}), ({"case": 82}, {"case": second})]
+    result = learn(repaired(attempt, "close_case", "Error: case must be a key like CS-1000", pairs))
+    assert result.titles == ["`case` must be a key like CS-1000"]
+    assert ('`close_case(case="CS-<number>")`' in result.text) == is_taught
 
 
 def test_a_suggestion_counts_only_when_it_is_the_same(attempt, learn):

@@ -68,7 +68,8 @@ def _statement(desk: Desk, hint: str, failures: list[Sighting], found: list[Repa
         each.correction for each in found if each.correction.how == "value" and _OFFERS_CHOICE.search(hint)
     ]
     fix = usual.correction if usual else None
-    stated = stated_affix(argument, hint, _sent(failures, argument)) if argument else None
+    seen = [each.correction for each in found]
+    stated = stated_affix(argument, hint, _sent(failures, argument), seen) if argument else None
     return desk.draft_from(
         "hint",
         hint_pattern(hint),

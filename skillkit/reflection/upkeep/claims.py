@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from skillkit.reflection.draft import PATTERN_JOINER
 from skillkit.reflection.hinting import CUE
+from skillkit.reflection.masking import specimens_in
 from skillkit.reflection.patterns.hints import hint_pattern
 from skillkit.reflection.trace import Step
 
@@ -15,7 +16,7 @@ _HINT_FACETS = {
     "range": r"between \S*\d",
     "content": r"\b(?:contain|include|not|unique|future|past|before|after|exist\w*)\b",
     "form": r"one of|choose from|(?:valid|allowed|accepted|supported) \w+|\blike\b|such as|\be g\b|example|format"
-    r"|followed by|(?:start|begin|end)s? with|prefix|yyyy|\biso\b|\bcode\b|match|digits|timestamp"
+    r"|followed by|(?:start|begin|end)s? with|prefix|yyyy|\biso\b|\bcode\b|match|digits|timestamp|uuid"
     r"|(?:number of|in) (?:cents|dollars|euros|\w*seconds|minutes|hours|days|\w*bytes|\w*grams)",
     "case": r"(?:upper|lower).?case",
     "type": r"\b(?:string|integer|number|boolean|array|list|object)\b",
@@ -33,6 +34,9 @@ _ANY_STEP = ("command", "tool", "word", "path", "extension", "flag")
 _CALLED = re.compile(r"\b(?:call|run)\w* ((?:`[^`]+`(?:, | or | and )?)+)", re.I)
 _NAME = re.compile(r"`([^`\n]+)`|\b([a-z]+_\w+)")
 _STATED = re.compile(r"`?(\w+)`? ((?:must|should) .+?)(?:\.\s|\.?$)", re.M)
+_NUMBER = re.compile(
+    r"(?:must|should) be (?:an? )?(?:(?:valid|positive|whole|bare|plain) )*(?:integer|number)\b", re.I
+)
 _MARK = re.compile(r"[A-Z]{2,}|\d+")
 
 
@@ -68,8 +72,10 @@ def claims_in(pattern: str, text: str) -> list[Claim]:
 def conflict(one: Claim, other: Claim) -> bool:
     """Whether an agent cannot follow both."""
     apart = one.steps and other.steps and one.steps.isdisjoint(other.steps)
-    if one.pattern == other.pattern or one.facet != other.facet or apart:
+    if one.pattern == other.pattern or apart:
         return False
+    if one.facet != other.facet:
+        return _has_letters_for_a_number(one, other) or _has_letters_for_a_number(other, one)
     if one.facet == _SWAP:
         if one.subject and other.subject and one.subject != other.subject:
             return False
@@ -87,6 +93,15 @@ def conflict(one: Claim, other: Claim) -> bool:
             "integer", "number"
         )
     return True
+
+
+def _has_letters_for_a_number(form: Claim, kind: Claim) -> bool:
+    """ "Like BUG-1000" and "an integer" differ in facet, yet no value is both."""
+    if form.facet != "form" or form.subject != kind.subject:
+        return False
+    is_number = kind.how == "number" or (kind.how == "hint" and _NUMBER.match(kind.right))
+    shown = [form.right] if form.how == "affix" else specimens_in(form.right)
+    return bool(is_number and shown) and all(re.match(r"[A-Za-z]", each) for each in shown)
 
 
 def restates(claim: Claim, step: Step) -> bool:

@@ -15,7 +15,7 @@ from skillkit.reflection.patterns import distinct_drafts
 from skillkit.reflection.patterns.feedback import feedback_rules, remark_on
 from skillkit.reflection.patterns.hints import hints
 from skillkit.reflection.patterns.repairs import renamed_in_sql, repairs
-from skillkit.reflection.trace import Trace
+from skillkit.reflection.trace import Trace, trace_of
 from skillkit.reflection.upkeep.claims import Claim, claims_in, conflict, follows, restates
 from skillkit.skills.names import lesson_id
 from skillkit.skills.similarity import Likeness, compare
@@ -140,7 +140,7 @@ class Reviser:
 
     def _corrected(self, held: Held, corrections: dict[frozenset[str], Draft]) -> Draft | None:
         case = Case.of(held.lesson.title, held.lesson.text)
-        draft = corrections.get(case.words)
+        draft = corrections.get(case.words) or self._masked_otherwise(held, case, corrections)
         if draft is None or not case.answer or Case.of(draft.title, draft.text).answer == case.answer:
             return None
         # Questions about different records read alike once they are masked.
@@ -148,12 +148,29 @@ class Reviser:
         is_later = self.history.positions[draft.quotes[0].attempt] > self.last_support(held)
         return draft if is_later and (same_task or not has_gap(draft.text)) else None
 
+    def _masked_otherwise(
+        self, held: Held, case: Case, corrections: dict[frozenset[str], Draft]
+    ) -> Draft | None:
+        """The same task's correction, where only one of the two questions keeps a name."""
+        alike = [
+            draft
+            for words, draft in corrections.items()
+            if draft.pattern == held.evidence.pattern and (words < case.words or case.words < words)
+        ]
+        cited = {each.task_key for each in self._cited(held)} if alike else set()
+        return next((draft for draft in alike if self._trace(draft).task_key in cited), None)
+
     def _trace(self, draft: Draft) -> Trace:
         return self.history.traces[self.history.positions[draft.quotes[0].attempt]]
 
     def _cited(self, held: Held) -> list[Trace]:
-        places = {self.history.positions.get(each.attempt) for each in held.evidence.quotes}
-        return [self.history.traces[at] for at in sorted(each for each in places if each is not None)]
+        """The attempts that the lesson quotes, from the store where this run did not read them."""
+        quoted, positions = {each.attempt for each in held.evidence.quotes}, self.history.positions
+        unread = quoted - positions.keys()
+        stored = [trace_of(each) for each in self.fetch(unread)] if unread else []
+        return stored + [
+            self.history.traces[at] for at in sorted(positions[each] for each in quoted - unread)
+        ]
 
     def _doubts_of_order(self, held: Held, draft: Draft) -> tuple[str, ...] | None:
         """None where the draft's attempts are the older ones, as when an old file is read again."""
