@@ -149,7 +149,7 @@ def test_examples_show_what_worked_or_else_the_error(bench):
     assert column(bench(tasks, "clerk", "--learner", "examples")["examples"], "reward") == [0, 1, 1]
     last = agents.requests[-1]["context"]["text"]
     assert "cancel failed: Error: id must be ORD-" in last
-    assert 'Call: cancel({"id": "ORD-1"})' in last
+    assert 'Call: cancel(id="ORD-1")' in last
 
 
 def test_a_checklist_is_given_whole_and_may_not_change_mid_run(bench, tickets):

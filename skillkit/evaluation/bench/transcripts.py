@@ -1,6 +1,8 @@
 """Past attempts as text, for the learners that keep them as they were."""
 
-from skillkit.attempts.attempt import Attempt
+import json
+
+from skillkit.attempts.attempt import Attempt, Call
 from skillkit.attempts.text_calls import calls_of_any_kind
 from skillkit.text import one_line
 
@@ -33,7 +35,7 @@ def case(attempt: Attempt) -> str | None:
     lines = []
     if attempt.outcome:
         worked = [each for each in calls if not each.error and not each.refused][-_MOST_CALLS:]
-        lines += [f"Call: {each.tool}({each.raw_arguments})" for each in worked]
+        lines += [f"Call: {_with_keywords(each)}" for each in worked]
         last = attempt.messages[-1] if attempt.messages else {}
         if last.get("role") == "assistant" and last.get("content"):
             lines.append(f"Answer: {last['content']}")
@@ -45,6 +47,14 @@ def case(attempt: Attempt) -> str | None:
     if not lines:
         return None
     return "\n".join(one_line(line, _LONGEST_PART) for line in (f"Task: {attempt.task}", *lines))
+
+
+def _with_keywords(call: Call) -> str:
+    """As skillkit's own examples show a call. Shown a JSON object, a small model sends it as one argument."""
+    if call.arguments is None:
+        return f"{call.tool}({call.raw_arguments})"
+    shown = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in call.arguments.items())
+    return f"{call.tool}({', '.join(shown)})"
 
 
 def _verdict(attempt: Attempt) -> list[str]:
