@@ -23,7 +23,7 @@ _SAME_QUESTION = 0.85
 _SAME_CASE = 0.6
 _CASE = re.compile(r"^(?:When asked|Applies to)[^\"\n]*\"(.*)\"", re.M)
 _ANSWER = re.compile(r"^Answer: (.*)", re.M)
-_QUERY = re.compile(r"\W*(?:SELECT|WITH)\b")
+_QUERY = re.compile(r"\W*(?:sql\s+)?(?:select|with)\b.*\b(?:from|where)\b", re.I)
 _LITERAL = re.compile(r"'[^']*'|\"[^\"]*\"")
 _KEEPS_NAME = "The answer repeats a name from the task. Check that it is no private person's."
 

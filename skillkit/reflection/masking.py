@@ -13,7 +13,8 @@ _STANDARD = re.compile(r"(?:iso|rfc|sha|utf|aes|http|pep|cp|u?int|float|base|pyt
 # The values that directly follow these words show a format, and belong to no customer.
 _SPECIMEN = re.compile(
     r"\b(?:like|such as|for example|e\.g\.|example|format|form|pattern|(?P<listed>one of))[:,]? "
-    r"(?P<values>\S{1,60}(?:(?:(?<=,) |,? or )\S{1,60})*)|`[^`]{1,60}` becomes `[^`]{1,60}`",
+    r"(?P<values>\S{1,60}(?:(?:(?<=,) |,? or )(?!like |such as |e\.g\.)\S{1,60})*)"
+    r"|`[^`]{1,60}` becomes `[^`]{1,60}`",
     re.I,
 )
 _PRIVATE_WORDS = frozenset(

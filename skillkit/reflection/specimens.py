@@ -30,7 +30,8 @@ def stated_affix(
         return affix if seen == {affix} else None
     # A specimen alone may show one prefix of many, as "a flight, like BA123" does.
     words = {word.strip("'\"`(),.;") for word in without_specimens(hint).split()}
-    return affix if words.issuperset(filter(None, form)) else None
+    offers_others = "or" in words or any(re.fullmatch(_PREFIX, word) for word in words - set(form))
+    return affix if words.issuperset(filter(None, form)) and not offers_others else None
 
 
 def _form(pattern: re.Pattern[str], text: str) -> tuple[str, ...] | None:

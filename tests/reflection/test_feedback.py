@@ -97,6 +97,7 @@ def test_passed_attempts_become_examples_only_on_request(attempt, learn):
     [
         ("Where is Baltic Harbour Cup held?", "SELECT city WHERE cup = 'Baltic Harbour Cup'", None),
         ("How old is Ada Brook?", "SELECT age WHERE first = 'Ada' AND last = 'Brook'", None),
+        ("How old is Ada Brook?", "select age from people where name = 'Ada Brook'", None),
         ("How old is Ada Brook?", "SELECT age WHERE first = 'Ada'", "How old is …?"),
         (
             "For Ada Brook, find Baltic Cup",

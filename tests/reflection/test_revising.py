@@ -244,3 +244,10 @@ def test_reflecting_on_one_file_does_not_take_generated_words_for_a_persons(repo
         (proposal,) = cli("reflect", path, "--json")["proposals"]
         cli("accept", proposal["id"])
     assert [(each["change"], each["flags"]) for each in proposal["lessons"]] == [("revise", [])]
+
+
+@pytest.mark.parametrize("rule", ["in the format YYYYMMDD", "in the format YYYYMMDD, like 20260131"])
+def test_a_format_of_digits_stays_beside_an_integer(learn, knowing, refused, rule):
+    old = refused(f"Error: order must be {rule}", "a", "b")
+    (edit,) = learn([*old, *refused("Error: order must be an integer", "c", "d")], knowing(old)).edits
+    assert edit.change == "add"

@@ -129,6 +129,8 @@ def test_a_prefix_is_given_in_words_where_no_one_call_shows_it(attempt, learn, a
         (PREFIXED, ("CS-1", "CS-2")),
         ("CS- and six digits, like CS-001000", (4417, 82)),
         ("an airline code and number, like BA123", (4417, 82)),
+        ("INV- or CRN- and a number, like INV-1000", (4417, 82)),
+        ("a number after INV-, CRN-, like INV-1000", (4417, 82)),
         ("a hex colour like #336699", (255, 4417)),
         ("a number without CS- in front, like CS-1000", ("#4417", "#82")),
         ("like US-1000 or GB-1000", (4417, 82)),

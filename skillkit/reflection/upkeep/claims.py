@@ -100,7 +100,9 @@ def _has_letters_for_a_number(form: Claim, kind: Claim) -> bool:
     if form.facet != "form" or form.subject != kind.subject:
         return False
     is_number = kind.how == "number" or (kind.how == "hint" and _NUMBER.match(kind.right))
-    shown = [form.right] if form.how == "affix" else specimens_in(form.right)
+    # A word with no digit, such as YYYYMMDD, describes a value and is not one.
+    values = [each for each in specimens_in(form.right) if re.search(r"\d", each)]
+    shown = [form.right] if form.how == "affix" else values
     return bool(is_number and shown) and all(re.match(r"[A-Za-z]", each) for each in shown)
 
 
